@@ -24,19 +24,15 @@ def watched(tmp_path_factory):
     """A watch that has had its first round."""
     project = SharedProject(tmp_path_factory.mktemp("libraries"))
     project.repo = madec_repo(project)
-    project.first = report(project, "watch", "--once")
+    project.first = project.json("watch", "--once")
     return project
-
-
-def report(project, *arguments, expect=0):
-    return project.json(*arguments, expect=expect)
 
 
 def gate(project, *edits, expect):
     project.repo.git("checkout", "-q", "-b", "change")
     for number, files in enumerate(edits):
         project.repo.commit(f"change {number}", files)
-    return report(project, "gate", expect=expect)
+    return project.json("gate", expect=expect)
 
 
 def test_the_label_and_the_report_say_whose_libraries_a_commit_has(watched):
@@ -54,15 +50,15 @@ def test_native_edits_are_listed_and_leave_no_verdict_until_they_are_ignored(wat
     assert "src/core were not tested" in diff.stdout
     config = watched.folder / "zoowatch.toml"
     config.write_text(config.read_text() + 'ignore = ["src"]\n')
-    assert report(watched, "gate")["verdict"] == "clean"
+    assert watched.json("gate")["verdict"] == "clean"
 
 
 @pytest.mark.parametrize(("python", "status"), [({}, 3), (BREAKS_TANH, 1)])
 def test_to_run_a_round_again_does_not_make_native_edits_green(watched, python, status):
     watched.repo.commit("native", NATIVE)
     watched.repo.commit("python", python | {"docs/page.md": ""})
-    report(watched, "watch", "--once", expect=status)
-    again = report(watched, "watch", "--once", expect=3)
+    watched.json("watch", "--once", expect=status)
+    again = watched.json("watch", "--once", expect=3)
     assert again["summary"] == "No verdict: native code was not tested"
 
 
@@ -70,7 +66,7 @@ def test_a_break_in_python_is_traced_past_native_edits(watched):
     watched.repo.commit("native", NATIVE)
     culprit = watched.repo.commit("break", BREAKS_TANH)
     watched.repo.commit("more native", {"src/other.c": ""})
-    (regression,) = report(watched, "watch", "--once", expect=1)["regressions"]
+    (regression,) = watched.json("watch", "--once", expect=1)["regressions"]
     assert (regression["models"], regression["culprit"]["candidates"]) == (["tanh"], [culprit])
 
 
@@ -79,35 +75,35 @@ def test_a_commit_that_lacks_its_own_native_edits_is_never_the_culprit(watched, 
     for number, files in enumerate([BREAKS_TANH | NATIVE, *others]):
         watched.repo.commit(f"mixed {number}", files)
     for command in (["gate", "--base", watched.repo.ids["start"]], ["watch", "--once"]):
-        found = report(watched, *command, expect=3)
+        found = watched.json(*command, expect=3)
         (gap,) = found["gaps"]
         assert (found["regressions"], gap["models"]) == ([], ["tanh"])
         assert "may only need other libraries" in gap["why"]
 
     watched.repo.commit("later", {"docs/later.md": ""})
-    found = report(watched, "watch", "--once", expect=3)
+    found = watched.json("watch", "--once", expect=3)
     assert (found["gaps"], found["still_open"], found["fixes"]) == ([gap], [], [])
     start = f"madec@git:{watched.repo.ids['start']}"
-    assert report(watched, "diff", start, "madec@git:main", expect=3)["regressions"] == []
+    assert watched.json("diff", start, "madec@git:main", expect=3)["regressions"] == []
     watched.repo.commit("mended", backend())
-    assert report(watched, "watch", "--once")["outcomes"] == {"pass": 4}
+    assert watched.json("watch", "--once")["outcomes"] == {"pass": 4}
 
 
 def test_a_commit_that_lacks_its_own_native_edits_gets_no_credit_for_a_fix(watched):
     watched.repo.commit("behind the libraries", BREAKS_TANH)
-    report(watched, "watch", "--once", expect=1)
+    watched.json("watch", "--once", expect=1)
     watched.repo.commit("catches up", backend() | NATIVE)
-    (fix,) = report(watched, "watch", "--once", expect=3)["fixes"]
+    (fix,) = watched.json("watch", "--once", expect=3)["fixes"]
     assert [finding["status"] for finding in fix["fixed_by"]] == ["libraries"]
     assert fix["title"].endswith("(or only its fit with the libraries)")
 
 
 def test_the_overview_is_as_clean_as_a_round_whose_search_met_a_commit_that_does_not_load(watched):
     watched.repo.commit("breaks", BREAKS_TANH)
-    report(watched, "watch", "--once", expect=1)
+    watched.json("watch", "--once", expect=1)
     watched.repo.commit("does not load", loader(abi=2))
     watched.repo.commit("mended", loader(1) | backend())
-    assert report(watched, "watch", "--once")["verdict"] == "clean"
+    assert watched.json("watch", "--once")["verdict"] == "clean"
     (banner,) = drawn(watched.store, "/").banners
     assert "✓ No open regression" in banner and f"the libraries of {PACKAGE} 1.0" in banner
 
@@ -116,10 +112,10 @@ def test_a_watch_has_no_verdict_until_a_lost_checker_is_back(watched):
     unchecked = {path: f"{text}UNCHECKED = True\n" for path, text in loader(1).items()}
     for name, files in [("loses", unchecked), ("later", {"docs/later.md": ""})]:
         watched.repo.commit(name, files)
-        (gap,) = report(watched, "watch", "--once", expect=3)["gaps"]
+        (gap,) = watched.json("watch", "--once", expect=3)["gaps"]
         assert "its madec checker did not pass the self-test" in gap["why"]
     watched.repo.commit("mended", loader(1))
-    assert report(watched, "watch", "--once")["gaps"] == []
+    assert watched.json("watch", "--once")["gaps"] == []
 
 
 def test_python_beside_the_package_is_tested_too(watched):
@@ -159,19 +155,19 @@ def test_a_file_that_a_commit_deletes_does_not_come_back_from_the_release(watche
 def test_a_watch_moves_to_the_nearest_release_that_loads_and_misses_no_break_there(project):
     repo = madec_repo(project, libraries="nearest")
     release(project, "2.0", abi=2)
-    assert report(project, "watch", "--once")["new"].startswith("madec+1.0@")
+    assert project.json("watch", "--once")["new"].startswith("madec+1.0@")
     either = {name: text.replace("!= 1", "> 3") for name, text in loader(1).items()}
     base = repo.commit("either", either)
-    assert report(project, "watch", "--once", expect=3)["new"].startswith("madec+2.0@")
+    assert project.json("watch", "--once", expect=3)["new"].startswith("madec+2.0@")
     release(project, "3.0", abi=3)
     culprit = repo.commit("break", BREAKS_TANH)
-    found = report(project, "watch", "--once", expect=1)
+    found = project.json("watch", "--once", expect=1)
     assert (found["old"], found["new"]) == (f"madec+3.0@git:{base}", f"madec+3.0@git:{culprit}")
     (regression,) = found["regressions"]
     assert regression["culprit"]["candidates"] == [culprit]
     release(project, "4.0", abi=4)
     repo.commit("needs the newest", loader(4))
-    (note,) = report(project, "watch", "--once", expect=3)["notes"]
+    (note,) = project.json("watch", "--once", expect=3)["notes"]
     assert f"Still open on the libraries of {PACKAGE} 3.0" in note and regression["id"] in note
 
 

@@ -8,6 +8,7 @@ import pytest
 from streamlit.testing.v1 import AppTest
 
 from tests.support import models
+from tests.support.drawn_pages import _one_page
 from tests.support.history import TINY, Repo, python_config, save_models
 from tests.support.project import ROOT, Project
 from zoowatch.zoo.store.exchange import viewing
@@ -36,16 +37,10 @@ def commands_in(text):
     return [shlex.split(line) for line in dict.fromkeys(PRINTED.findall(text))]
 
 
-def one_page(name, *source):
-    from zoowatch.dashboard import frame, visit
-
-    frame.draw(name, visit.Source.of(*source))
-
-
 def on_page(name, store, config="", **query):
     read = viewing(store) if store.is_dir() else store
     source = "zoowatch", str(read), str(store), str(config)
-    app = AppTest.from_function(one_page, args=(name, *source), default_timeout=120)
+    app = AppTest.from_function(_one_page, args=(name, *source), default_timeout=120)
     app.query_params.update(query)
     assert not app.run().exception
     return commands_in("\n".join(block.value for block in app.code))

@@ -4,7 +4,7 @@ import duckdb
 import pytest
 
 from tests.support import models
-from tests.support.project import ROOT
+from tests.support.history import TINY
 
 pytestmark = pytest.mark.probe
 
@@ -22,13 +22,12 @@ def pruned(project):
 
 @pytest.mark.parametrize(("spoil", "attempts"), [(on_other_hardware, 2), (pruned, 2), (None, 1)])
 def test_the_old_build_runs_again_only_if_its_sample_is_of_no_use(project, spoil, attempts):
-    runner = f"{ROOT}/tests/support/tiny_adapter.py:Tiny"
     project.write(
         "zoowatch.toml",
         f"""
         latency.budget = 0.001
-        compilers.old.runner = "{runner}"
-        compilers.new = {{ runner = "{runner}", env.NEW = "1" }}
+        compilers.old.runner = "{TINY.runner}"
+        compilers.new = {{ runner = "{TINY.runner}", env.NEW = "1" }}
         """,
     )
     project.env = {"ZOOWATCH_CONFIRM": "yes"}

@@ -9,6 +9,7 @@ from pathlib import Path
 
 import pytest
 
+from tests.support.history import TINY
 from zoowatch.runners.host.attempts import attempt_from
 from zoowatch.runners.host.pass_log import PassRules
 from zoowatch.runners.host.supervisor import Launch, Probe
@@ -19,7 +20,6 @@ from zoowatch_probe.protocol import Collected, CollectTests, Options, RunJob
 pytestmark = pytest.mark.probe
 
 PYTHON = sys.executable
-ADAPTER = f"{Path(__file__).parents[2] / 'support' / 'tiny_adapter.py'}:Tiny"
 # A project has a plugin only if it names it with -p.
 ENV = {"PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1"}
 PASSED, FAILED, SKIPPED = "passed", "failed", "skipped"
@@ -27,7 +27,7 @@ FINE = "def test_it(): pass"
 MEMORY = 8 << 30
 
 
-def probe_for(checkout=None, adapter=ADAPTER, **env):
+def probe_for(checkout=None, adapter=TINY.runner, **env):
     options = Options(
         "job.service",
         adapter=adapter,
@@ -474,7 +474,7 @@ def test_the_tests_import_the_compiler_first_and_get_the_builds(tmp_path):
         IS_STRICT = "ACME_STRICT" in os.environ
         warnings.warn("Use the new API.", DeprecationWarning)
     """
-    adapter = f"import acme_compiler\n{Path(ADAPTER.rpartition(':')[0]).read_text()}"
+    adapter = f"import acme_compiler\n{Path(TINY.runner.rpartition(':')[0]).read_text()}"
     build = write(tmp_path / "build", {"acme_compiler.py": compiler, "ci/adapter.py": adapter})
     files = {
         "acme_compiler.py": "raise ImportError('This is the working tree.')",

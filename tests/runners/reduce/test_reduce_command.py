@@ -14,6 +14,7 @@ from playwright.sync_api import expect
 
 from tests.support import large_networks, models
 from tests.support.browser import chromium, serving
+from tests.support.history import TINY
 from tests.support.project import INSTALLED, ROOT, SharedProject, wait_until
 from zoowatch.dashboard.markup import tint
 from zoowatch.dashboard.palette import VERMILION
@@ -205,7 +206,7 @@ def test_an_error_in_no_pass_names_the_pass_that_it_needs_and_none_that_was_remo
     project.write("mine.py", "def harmless(): return str.strip\ndef shout(): return str.upper")
     project.write(
         "zoowatch.toml",
-        f'compilers.tiny.runner = "{ROOT}/tests/support/tiny_adapter.py:Tiny"\n'
+        f'compilers.tiny.runner = "{TINY.runner}"\n'
         'pipelines.mine.passes = ["mine.py:harmless", "mine.py:shout"]\n',
     )
     arguments = ["net.onnx", "--pipeline", "mine", "--bad", "tiny@installed", "--out", "out"]

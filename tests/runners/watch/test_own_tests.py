@@ -7,7 +7,6 @@ import pytest
 
 from tests.support.history import TINY, Repo
 from tests.support.project import Project
-from zoowatch.runners.bisect import tester
 from zoowatch.runners.sweep.pytest_collection import follow_tests
 from zoowatch.zoo.models.pytest_suites import ListedTest
 
@@ -57,7 +56,7 @@ def test_a_lost_test_stays_in_the_zoo_until_its_file_is_edited():
 
 
 @pytest.fixture
-def repo(tmp_path, monkeypatch):
+def repo(tmp_path, monkeypatch, one_rerun):
     repo = Repo(tmp_path / "acme")
     files = {
         "zoowatch.toml": CONFIG,
@@ -68,7 +67,6 @@ def repo(tmp_path, monkeypatch):
     }
     repo.commit("start", files)
     monkeypatch.chdir(repo.folder)
-    monkeypatch.setattr(tester, "RERUNS", 1)
     repo.session = Project(repo.folder).session
     return repo
 
