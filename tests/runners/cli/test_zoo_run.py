@@ -148,7 +148,6 @@ def test_a_pass_that_is_edited_during_the_run_leaves_no_result_under_its_old_key
     assert "changed while the run" in results["int8"]["message"]
 
 
-@pytest.mark.probe
 @pytest.mark.index
 def test_after_an_edit_diff_asks_for_the_build_that_has_not_run_the_new_model(project):
     older, newer = "onnxruntime@1.23.0", "onnxruntime@1.32.0"

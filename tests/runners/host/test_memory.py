@@ -4,6 +4,7 @@ import sys
 from tests.support.project import wait_until
 from zoowatch.runners.host.memory import MemoryWatcher
 
+PIPES = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
 # The parent is small, and its child holds 100 MiB until their input closes.
 PARENT = """
 import os, sys
@@ -17,17 +18,15 @@ else:
 
 
 def test_a_childs_memory_counts_once_and_an_ended_process_has_none():
-    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
-    with subprocess.Popen([sys.executable, "-S", "-c", PARENT], **pipes) as process:
+    with subprocess.Popen([sys.executable, "-S", "-c", PARENT], **PIPES) as process:
         process.stdout.readline()
         assert 100 << 20 < MemoryWatcher().look(process.pid) < 130 << 20
     assert MemoryWatcher().look(process.pid) == 0
 
 
 def test_a_child_that_starts_between_two_looks_counts():
-    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
     waiting = f"input()\n{PARENT}"
-    with subprocess.Popen([sys.executable, "-S", "-c", waiting], bufsize=0, **pipes) as process:
+    with subprocess.Popen([sys.executable, "-S", "-c", waiting], bufsize=0, **PIPES) as process:
         watcher = MemoryWatcher()
         assert watcher.look(process.pid) < 30 << 20
         process.stdin.write(b"\n")

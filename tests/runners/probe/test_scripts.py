@@ -1,5 +1,3 @@
-import textwrap
-
 import pytest
 
 from tests.support.project import INSTALLED, SharedProject
@@ -62,7 +60,7 @@ def scripts(tmp_path_factory):
     project.write("more/v.txt", "")
     project.write("data.txt", "beside")
     for name, (body, *_) in SCRIPTS.items():
-        project.write(f"{name}.py", textwrap.dedent(PRELUDE) + body)
+        project.write(f"{name}.py", PRELUDE + body)
     arguments = [*(f"{name}.py" for name in SCRIPTS), "--pipeline=default", "--pipeline=composite"]
     project.results = project.json("run", *arguments, expect=3, program=INSTALLED)["results"]
     return project

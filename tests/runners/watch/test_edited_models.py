@@ -62,6 +62,11 @@ def repo(tmp_path):
     return repo
 
 
+def cosine(graph):
+    """The compiler has no such operator."""
+    return [graph.op("Cos", graph.input("x", [4, 4]))]
+
+
 def broken(report):
     return sorted(name for regression in report.regressions for name in regression.models)
 
@@ -89,7 +94,7 @@ def test_a_builder_does_not_escape_by_moving(repo):
 
 
 def test_a_round_reports_a_broken_model_and_keeps_it_open_until_it_is_mended(repo):
-    models.save(repo.folder / "zoo/abs.onnx", lambda g: [g.op("Cos", g.input("x", [4, 4]))])
+    models.save(repo.folder / "zoo/abs.onnx", cosine)
     repo.git("add", "zoo")
     repo.commit("edit", {"nets/layers.py": ""})
     first = repo.session().watch(since=repo.spec("start"))
@@ -117,11 +122,6 @@ def test_a_model_that_becomes_invalid_has_no_verdict_and_a_harmless_edit_passes(
     repo.commit("invalid", {})
     report = repo.session().gate(["zoo"])
     assert report.exit_status == 3 and "valid on the old build" in report.gaps[0].why
-
-
-def cosine(graph):
-    """The compiler has no such operator."""
-    return [graph.op("Cos", graph.input("x", [4, 4]))]
 
 
 def test_a_gate_lets_a_new_model_fail_only_if_it_is_known_or_was_moved(repo):
