@@ -1,4 +1,4 @@
-"""One short history for each way in which a break was once let through, on a made-up compiler."""
+"""One short history for each way in which a break could be let through, on a made-up compiler."""
 
 import pytest
 

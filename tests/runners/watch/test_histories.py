@@ -8,11 +8,10 @@ from tests.support.nights.play import play
 
 pytestmark = pytest.mark.long
 
-# In these, a search on one target once settled another's failure, and a flaky job went untold.
-# Then a new limit hid a change of the machine, one lapse failed two rounds, and a change of the
-# machine that a search found left the round with no verdict.
-ONCE_FAILED = (36, 49, 246, 199, 906)
-# Each of these once failed over the event that is named.
+# Rare cases: a search on one target beside another's failure, a flaky job, a new limit beside a
+# change of the machine, a lapse before two rounds, and a change of the machine that a search finds.
+RARE = (36, 49, 246, 199, 906)
+# Each of these must have the event that is named.
 TROUBLED = {
     3: "lapses",
     21: "jumps of the clock",
@@ -22,7 +21,7 @@ TROUBLED = {
 
 
 def test_no_round_is_green_over_a_break_and_each_is_told_once_with_its_commit():
-    played = {seed: play(seed) for seed in [0, 1, 4, 5, 6, 8, 12, 13, 15, *ONCE_FAILED, *TROUBLED]}
+    played = {seed: play(seed) for seed in [0, 1, 4, 5, 6, 8, 12, 13, 15, *RARE, *TROUBLED]}
     # Else the oracle would have had little to hold.
     assert all(played[seed][event] for seed, event in TROUBLED.items())
     counts = sum(map(Counter, played.values()), Counter())
