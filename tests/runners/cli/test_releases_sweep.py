@@ -101,7 +101,9 @@ def test_known_jobs_are_not_run_again_and_start_no_ray(releases):
 
 
 def test_help_is_light(project):
-    assert not imported_by(project, "--help") & {"ray", "streamlit", "duckdb", "pydantic"}
+    imported = imported_by(project, "--help")
+    assert "typer" in imported
+    assert not imported & {"ray", "streamlit", "duckdb", "pydantic"}
 
 
 @pytest.mark.probe

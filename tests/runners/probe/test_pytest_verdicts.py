@@ -224,6 +224,7 @@ def test_each_verdict_is_plain_pytests(probe, tmp_path, name):
     folder = write(tmp_path / "project", PROJECTS[name])
     before = sorted(folder.rglob("*"))
     ours = verdicts(probe, folder)
+    assert ours
     assert sorted(folder.rglob("*")) == before
     assert ours == {test: test.rpartition("_")[2].rstrip("]") for test in ours}
     assert ours == plain_verdicts(folder)
