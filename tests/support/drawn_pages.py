@@ -52,7 +52,7 @@ class Drawn:
         return [text_of(option) for option in self.html.find(f".//*[@data-name='{parameter}']")]
 
 
-def _one_page(name, *source):
+def one_page(name, *source):
     from zoowatch.dashboard import frame, visit
 
     frame.draw(name, visit.Source.of(*source))
@@ -62,7 +62,7 @@ def drawn(store, address, config=""):
     """Draws the page at `address`, of the store at the path `store`."""
     parts = urlsplit(address)
     arguments = parts.path.strip("/") or "overview", ZOOWATCH, str(store), str(store), str(config)
-    app = AppTest.from_function(_one_page, args=arguments, default_timeout=120)
+    app = AppTest.from_function(one_page, args=arguments, default_timeout=120)
     app.query_params.update(parse_qsl(parts.query))
     files = {}
 

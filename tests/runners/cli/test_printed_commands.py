@@ -8,7 +8,7 @@ import pytest
 from streamlit.testing.v1 import AppTest
 
 from tests.support import models
-from tests.support.drawn_pages import _one_page
+from tests.support.drawn_pages import one_page
 from tests.support.history import TINY, Repo, python_config, save_models
 from tests.support.project import ROOT, Project
 from zoowatch.zoo.store.exchange import viewing
@@ -40,7 +40,7 @@ def commands_in(text):
 def on_page(name, store, config="", **query):
     read = viewing(store) if store.is_dir() else store
     source = "zoowatch", str(read), str(store), str(config)
-    app = AppTest.from_function(_one_page, args=(name, *source), default_timeout=120)
+    app = AppTest.from_function(one_page, args=(name, *source), default_timeout=120)
     app.query_params.update(query)
     assert not app.run().exception
     return commands_in("\n".join(block.value for block in app.code))
