@@ -4,11 +4,11 @@ import contextlib
 import os
 import re
 import signal
-import socket
 import subprocess
 import sys
 from pathlib import Path
 
+from tests.support.network import free_port
 from tests.support.project import ROOT, wait_until
 
 HOST = "127.0.0.1"
@@ -58,11 +58,6 @@ import sys
 from tvm.rpc.tracker import PopenTrackerServerState
 PopenTrackerServerState(sys.argv[1], int(sys.argv[2]), int(sys.argv[2]) + 1).thread.join()
 """
-
-
-def free_port():
-    with socket.create_server((HOST, 0)) as taken:
-        return taken.getsockname()[1]
 
 
 @contextlib.contextmanager

@@ -5,7 +5,6 @@ import ast
 FRONTEND = "python/tvm/relax/frontend/onnx/onnx_frontend.py"
 HARMLESS = "_ = None"
 WRONG = "inputs[0] = bb.normalize(relax.op.add(inputs[0], inputs[0]))"
-RAISES = "raise ValueError('This converter was edited.')"
 
 
 def with_statement(text, converter, statement):

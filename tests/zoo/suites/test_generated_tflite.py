@@ -3,9 +3,10 @@
 import json
 import subprocess
 import sys
-from pathlib import Path
 
 import pytest
+
+from tests.support.project import ROOT
 
 pytestmark = pytest.mark.probe
 
@@ -15,7 +16,7 @@ def facts(tmp_path_factory):
     """TensorFlow is slow to load, and stays out of the process that runs the other tests."""
     folder = tmp_path_factory.mktemp("tflite")
     command = [sys.executable, "-m", "tests.support.tflite_facts", str(folder)]
-    subprocess.run(command, cwd=Path(__file__).parents[3], check=True)
+    subprocess.run(command, cwd=ROOT, check=True)
     return json.loads((folder / "facts.json").read_text())
 
 

@@ -3,10 +3,10 @@
 import json
 import subprocess
 import sys
-from pathlib import Path
 
 import pytest
 
+from tests.support.project import ROOT
 from zoowatch.runners.builds.packages.extras import with_extras
 from zoowatch.runners.host.supervisor import Launch
 from zoowatch.zoo.models.suites import GENERATOR_REQUIRES
@@ -20,7 +20,7 @@ def found(tmp_path_factory):
     """What one process with PyTorch finds out, as loading its database takes seconds."""
     requires = GENERATOR_REQUIRES["generated_torch.suite"]
     launch, _lease = with_extras(Launch(sys.executable, Options("")), requires)
-    script = Path(__file__).parents[2] / "support" / "torch_suite_facts.py"
+    script = ROOT / "tests/support/torch_suite_facts.py"
     command = [sys.executable, "-P", script, *launch.options.packages]
     folder = tmp_path_factory.mktemp("torch")
     done = subprocess.run(command, cwd=folder, capture_output=True, text=True)
