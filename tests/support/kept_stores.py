@@ -28,6 +28,12 @@ _SCRUB = r"""
 """
 
 
+def copy_kept_store(name, path):
+    """Write the kept store of the format `name`, such as "004", to `path`."""
+    path.parent.mkdir(exist_ok=True)
+    path.write_bytes(gzip.decompress((FOLDER / f"{name}.duckdb.gz").read_bytes()))
+
+
 def main(project):
     project.write("zoowatch.toml", python_config(base=TVM) + "latency.budget = 20")
     save_models(project.folder, "Relu", "Tanh")

@@ -1,12 +1,11 @@
 """A file that is not run, or a name that finds no model, is met with what to do about it."""
 
-import gzip
 import json
 
 import pytest
 
 from tests.support import models
-from tests.support.kept_stores import FOLDER
+from tests.support.kept_stores import copy_kept_store
 from zoowatch.zoo.config import load_config
 from zoowatch.zoo.models.selection import select_models
 from zoowatch.zoo.support.cache import cache_entry, make_once
@@ -98,7 +97,6 @@ def test_a_stored_name_is_suggested_for_one_with_another_prefix(select):
 
 @pytest.mark.parametrize("command", ["show", "steps"])
 def test_commands_that_read_give_the_stored_name(project, command):
-    project.store.parent.mkdir()
-    project.store.write_bytes(gzip.decompress((FOLDER / "010.duckdb.gz").read_bytes()))
+    copy_kept_store("010", project.store)
     assert "Did you mean 'relu'?" in project.zoowatch(command, "nets:relu", expect=2).stderr
     project.zoowatch(command, "relu")

@@ -5,7 +5,7 @@ import json
 
 import pytest
 
-from tests.support.kept_stores import FOLDER
+from tests.support.kept_stores import FOLDER, copy_kept_store
 from zoowatch.runners.cli.terminal import json_text
 from zoowatch.zoo.history import History
 from zoowatch.zoo.store import queries
@@ -23,7 +23,7 @@ def test_the_current_format_has_one():
 @pytest.mark.parametrize("name", KEPT)
 def test_a_kept_store_gives_every_row_and_column_that_it_gave(name, tmp_path):
     path = tmp_path / "results.duckdb"
-    path.write_bytes(gzip.decompress((FOLDER / f"{name}.duckdb.gz").read_bytes()))
+    copy_kept_store(name, path)
     store = Store.open(path)
     for view, then in json.loads(
         gzip.decompress((FOLDER / f"{name}.json.gz").read_bytes())

@@ -1,12 +1,11 @@
 """Commands that read do their work on a read-only store. Those that write refuse it at once."""
 
 import ctypes
-import gzip
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from tests.support.kept_stores import FOLDER
+from tests.support.kept_stores import copy_kept_store
 from zoowatch.zoo.store.database import Store
 from zoowatch.zoo.store.migrations import newest_format
 
@@ -32,8 +31,7 @@ def as_user(project):
 
 
 def kept_store(project, name):
-    project.store.parent.mkdir()
-    project.store.write_bytes(gzip.decompress((FOLDER / f"{name}.duckdb.gz").read_bytes()))
+    copy_kept_store(name, project.store)
     Store(project.store).spool.folder.mkdir()
     project.write(f"{project.store}.lock", "")
 

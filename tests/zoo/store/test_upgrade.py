@@ -1,10 +1,8 @@
 """After an upgrade, results are still known, acknowledgements hold, and nothing is told again."""
 
-import gzip
-
 import pytest
 
-from tests.support.kept_stores import FOLDER
+from tests.support.kept_stores import copy_kept_store
 from tests.support.listener import listening
 from zoowatch import Session
 from zoowatch.runners.watch.news import news_of_round
@@ -30,7 +28,7 @@ def upgraded(tmp_path):
     def upgrade(name, changes=""):
         """Open a kept store, after `changes` were made to it in its own format."""
         path = tmp_path / "results.duckdb"
-        path.write_bytes(gzip.decompress((FOLDER / f"{name}.duckdb.gz").read_bytes()))
+        copy_kept_store(name, path)
         with Store(path).writing(migrate=False) as connection:
             connection.execute(changes)
         return History(Store.open(path))
