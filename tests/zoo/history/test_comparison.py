@@ -2,8 +2,6 @@
 
 import sys
 
-import pytest
-
 from tests.support.records import add_commit, add_history, add_result, commit, label
 from tests.support.two_compilers import Batch
 from zoowatch.zoo.history import History
@@ -17,11 +15,6 @@ from zoowatch.zoo.reports.markdown import in_full
 from zoowatch.zoo.reports.sections import Topic, sections_of
 from zoowatch.zoo.store.database import Store
 from zoowatch.zoo.store.rows import Scope
-
-
-@pytest.fixture
-def store(project):
-    return Store.create(project.store)
 
 
 def compared(store, old, new, scope=None):

@@ -29,11 +29,6 @@ from zoowatch.zoo.store.rows import Scope
 NAMES = {label(name): name for name in [*range(12), "side"]}
 
 
-@pytest.fixture
-def store(tmp_path):
-    return Store.create(tmp_path / "results.duckdb")
-
-
 def stories(store):
     store.ingest()
 

@@ -6,12 +6,6 @@ from tests.support.records import add_commit, add_history, add_result
 from zoowatch.zoo.history import History
 from zoowatch.zoo.history.lookup import regressions_named
 from zoowatch.zoo.reports.overview import Health, entries_of, standing_failure, state_of
-from zoowatch.zoo.store.database import Store
-
-
-@pytest.fixture
-def store(tmp_path):
-    return Store.create(tmp_path / "results.duckdb")
 
 
 def state(history):

@@ -14,14 +14,8 @@ from zoowatch.zoo.records.outcomes import Outcome
 from zoowatch.zoo.records.results import Result
 from zoowatch.zoo.records.searches import Finding, Search, Status
 from zoowatch.zoo.records.timings import COMPILE, Timing
-from zoowatch.zoo.store.database import Store
 
 OPERATOR, PATTERN = ["generated", "operator"], ["generated", "pattern"]
-
-
-@pytest.fixture
-def store(project):
-    return Store.create(project.store)
 
 
 def job(model, operators, dtypes="float32", tags=None, outcome=Outcome.MISMATCH, **fields):

@@ -2,12 +2,9 @@ import json
 import pickle
 from dataclasses import replace
 
-import pytest
-
 from zoowatch.zoo.records.outcomes import Outcome
 from zoowatch.zoo.records.results import Attempt, PassRun
 from zoowatch.zoo.store import recorder, spool
-from zoowatch.zoo.store.database import Store
 from zoowatch.zoo.store.packing import pack, unpack
 from zoowatch.zoo.store.queries import detail_of, user_query
 from zoowatch.zoo.store.recorder import Recorder
@@ -17,11 +14,6 @@ PASSES = [
     PassRun(1, 0, 1, "", None, 1 / 3, 2e-9, 0.0, "failed", 'a "\0"\nÿ', "ab12", False),
     PassRun(2, 0, 1, "Fold", "codegen", 7.0, 1.5, 1.25, "ok", None, "ab12", True),
 ]
-
-
-@pytest.fixture
-def store(tmp_path):
-    return Store.create(tmp_path / "results.duckdb")
 
 
 def standing(store):
