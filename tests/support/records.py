@@ -38,6 +38,11 @@ def job_key(model, name):
     return commit(f"{model} {name}")[:32]
 
 
+def timing_ends(old, new):
+    """The fields by which a Timing names its two commits."""
+    return {"old": label(old), "new": label(new), "old_id": commit(old), "new_id": commit(new)}
+
+
 def searched(models, kind, stage, subject=None, pipeline="default", version=""):
     """The `jobs` of a finding about results of `add_result`."""
     failure = FailureKey(kind, stage, subject)

@@ -10,7 +10,7 @@ from collections import defaultdict
 from dataclasses import asdict
 from pathlib import Path
 
-from tests.support.records import add_commit, add_result, commit, label, searched
+from tests.support.records import add_commit, add_result, commit, label, searched, timing_ends
 from zoowatch.zoo.records.builds import Build
 from zoowatch.zoo.records.results import PassRun, now
 from zoowatch.zoo.records.searches import Finding, Search, SearchStep, Status
@@ -116,7 +116,7 @@ def zeta_job(batch, model, pipeline, version):
 
 
 def timing(kind, old, new, ratio, affected, shares=()):
-    ends = {"old": label(old), "new": label(new), "old_id": commit(old), "new_id": commit(new)}
+    ends = timing_ends(old, new)
     status = "slower" if ratio > 1 else "faster" if ratio < 1 else "same"
     made = Timing(
         kind, WHOLE_ZOO, None, **ends, status=status, ratio=ratio, low=ratio - 0.02,

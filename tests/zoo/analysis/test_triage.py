@@ -4,7 +4,7 @@ from xml.etree import ElementTree
 
 import pytest
 
-from tests.support.records import add_commit, add_history, add_result, commit, label
+from tests.support.records import add_commit, add_history, add_result, label, timing_ends
 from zoowatch import Session, UserError
 from zoowatch.zoo.history import History
 from zoowatch.zoo.records.patches import Patch
@@ -89,7 +89,7 @@ def test_it_covers_no_other_wrong_answer_of_the_same_size(project):
 
 
 def add_slowdown(store, old, new, ratio, mostly="Fold"):
-    ends = {"old": label(old), "new": label(new), "old_id": commit(old), "new_id": commit(new)}
+    ends = timing_ends(old, new)
     timing = Timing(
         COMPILE, "a", None, **ends, status="slower", ratio=ratio, low=ratio - 0.02,
         high=ratio + 0.02, detectable=1.05, rounds=9, old_value=900, new_value=900 * ratio,

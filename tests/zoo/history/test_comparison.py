@@ -2,7 +2,7 @@
 
 import sys
 
-from tests.support.records import add_commit, add_history, add_result, commit, label
+from tests.support.records import add_commit, add_history, add_result, label, timing_ends
 from tests.support.two_compilers import Batch
 from zoowatch.zoo.history import History
 from zoowatch.zoo.history.comparison import compare
@@ -44,7 +44,7 @@ def test_a_diff_says_nothing_of_the_timings_of_jobs_that_it_does_not_hold(store)
         add_commit(store, index, index - 1, index)
         for model in ("timed", "other"):
             add_result(store, model, index, "P", stages=stages)
-    ends = {"old": label(0), "new": label(1), "old_id": commit(0), "new_id": commit(1)}
+    ends = timing_ends(0, 1)
     timing = Timing(
         COMPILE, "timed", None, **ends, status="same", ratio=1, low=0.98, high=1.02,
         detectable=1.05, rounds=9, old_value=100, new_value=100, passes=[], affected=["timed"],

@@ -12,6 +12,7 @@ from tests.support.records import (
     job_key,
     label,
     searched,
+    timing_ends,
 )
 from zoowatch.zoo.analysis.history.incidents import incidents_in
 from zoowatch.zoo.analysis.regressions.headlines import headline
@@ -176,7 +177,7 @@ def test_pass_times_compare_the_same_jobs_on_the_same_hardware(store):
 
 
 def add_timing(store, old, new, ratio, affected):
-    ends = {"old": label(old), "new": label(new), "old_id": commit(old), "new_id": commit(new)}
+    ends = timing_ends(old, new)
     timing = Timing(
         COMPILE, WHOLE_ZOO, None, **ends, status="slower" if ratio > 1 else "faster", ratio=ratio,
         low=ratio, high=ratio, detectable=1.05, rounds=9, old_value=100, new_value=100 * ratio,
