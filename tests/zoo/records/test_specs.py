@@ -32,9 +32,11 @@ def test_refusals(text):
 
 @given(st.lists(st.sampled_from(["a", "@", "git:", "..", ".", "1", "v", "rc", "installed", "-"])))
 def test_any_text_is_refused_or_round_trips(parts):
-    with contextlib.suppress(UserError):
+    try:
         spec = parse_spec("a@" + "".join(parts))
-        assert parse_spec(str(spec)) == spec
+    except UserError:
+        return
+    assert parse_spec(str(spec)) == spec
 
 
 @given(st.text(), st.sampled_from(["", "a@", "a@git:", "a@1..", "a@" + "9" * 5000]))
