@@ -27,6 +27,8 @@ def one(folder):
         )
         inputs = [onnx.numpy_helper.to_array(onnx.load_tensor(file)) for file in files]
         machine["main"](*map(tvm.runtime.tensor, inputs))
+        return True
+    return False
 
 
 if __name__ == "__main__":

@@ -21,6 +21,8 @@ def one(line):
         session = onnxruntime.InferenceSession(model, options, ["CPUExecutionProvider"])
         names, inputs = read_facts(case)["names"], read_sets(case)[0]["inputs"]
         session.run(None, dict(zip(names, inputs, strict=True)))
+        return True
+    return False
 
 
 if __name__ == "__main__":

@@ -19,6 +19,7 @@ from tests.support import models
 from zoowatch.runners.latency import confirm
 from zoowatch.runners.sweep.plan import JobSelection
 from zoowatch.runners.sweep.workspace import Workspace
+from zoowatch.zoo.analysis.latency.slowdowns import slight
 from zoowatch.zoo.config import CompilerSettings, Config, PipelineSettings
 from zoowatch.zoo.history import History
 from zoowatch.zoo.history.comparison import compare
@@ -106,8 +107,13 @@ class Bench:
         builds, config, began = old.builds + new.builds, self.workspace.config, time.monotonic()
         confirm.confirm_among(sweeper, builds, new.jobs, config.latency)
         seconds, ends = time.monotonic() - began, [resolved.build for resolved in builds]
-        groups = compare(History(self.workspace.store, config=config), *ends).regressions
+        comparison = compare(History(self.workspace.store, config=config), *ends)
+        groups = comparison.regressions
         found = {"zoowatch": {model for group in groups for model in group.models}}
+        # These models are so small that the slowdown of one alone is a note. That counts too.
+        noted = slight(comparison.timings)
+        for timing in noted:
+            found["zoowatch"].update(self.names[pairing] for pairing in timing.affected)
         first = latency.first_samples(self.workspace.store, *ends)
         for rule in (fixed_threshold, asv_rule):
             found[rule.__name__] = {
@@ -117,11 +123,8 @@ class Bench:
                 for sides in [zip(pair, *self.paired[pairing], strict=True)]
                 if rule(*([s.values[kind] for s in side if kind in s.values] for side in sides))
             }
-        self.ratios = [
-            round(group.change.timing.ratio, 3)
-            for group in groups
-            if not group.change.timing.pass_name
-        ]
+        timings = [group.change.timing for group in groups] + noted
+        self.ratios = [round(timing.ratio, 3) for timing in timings if not timing.pass_name]
         print(
             {rule: len(each) for rule, each in found.items()},
             self.ratios,

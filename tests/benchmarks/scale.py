@@ -45,6 +45,7 @@ def many_models(project, size):
     for number in range(2_000 * size):
         models.save(project.folder / f"models/{number}.onnx", name=f"{size} {number}")
     yield "run, with references", measured(project, "run", "models", *ORT)
+    assert project.sql("SELECT DISTINCT outcome FROM results") == [{"outcome": "pass"}]
     yield "run again", measured(project, "run", "models", *ORT)
 
 
