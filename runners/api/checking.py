@@ -6,8 +6,7 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 
-from zoowatch.runners.api.problems import problems_with
-from zoowatch.runners.sweep.mistakes import misspelt_passes_on
+from zoowatch.runners.api.problems import misspelt_passes, problems_with
 from zoowatch.runners.sweep.patches import record_patches
 from zoowatch.runners.sweep.plan import JobSelection
 from zoowatch.runners.sweep.workspace import Workspace
@@ -78,8 +77,8 @@ def _gate_between(
         record_patches(workspace.store, plan.builds, since=base.resolved)
         report = run_gate(workspace, sweeper, wanted, base, plan)
         note_lapses(workspace.store, report.comparison.history.known)
-    history, head = report.comparison.history, report.comparison.new.label
-    plan.selection.mistakes += misspelt_passes_on(history, head, report.comparison.results)
+    on_base = [old for old, _ in report.comparison.diff.pairs]
+    plan.selection.mistakes += misspelt_passes(on_base + report.comparison.results)
     builds = [sweeper.executor.latest(build) for build in [base.resolved, *plan.builds]]
     problems = problems_with(plan.selection, builds, sweeper.executor.timing_failures)
     status = Exit.of(report.verdict, bool(plan.selection.mistakes))

@@ -3,11 +3,10 @@
 from collections.abc import Sequence
 
 from zoowatch.runners.api.by_id import named_in
-from zoowatch.runners.api.problems import problems_with
+from zoowatch.runners.api.problems import misspelt_passes, problems_with, unfitting_data
 from zoowatch.runners.bisect.bisector import Bisector
 from zoowatch.runners.bisect.ends import ordered_ends
 from zoowatch.runners.latency.confirm import confirm_among
-from zoowatch.runners.sweep.mistakes import misspelt_passes, unfitting_data
 from zoowatch.runners.sweep.plan import JobSelection, Plan
 from zoowatch.runners.sweep.repeats import repeat_between_neighbours
 from zoowatch.runners.sweep.stored_jobs import with_stored_jobs

@@ -82,6 +82,8 @@ def _print_summary(comparison: Comparison) -> None:
         summary = f"{regressions}, {fixes} in {count(diff.paired, 'job')}"
     if diff.still_failing:
         summary += f"; {diff.still_failing:,} fail on both"
+    if diff.skipped:
+        summary += f"; {len(diff.skipped):,} skipped"
     if comparison.verdict == "none":
         summary += "; no verdict"
     ends = abbreviate(f"{comparison.old.label} → {comparison.new.label}: ")

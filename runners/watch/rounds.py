@@ -11,7 +11,6 @@ from itertools import chain
 
 from zoowatch.runners.builds.packages.releases import newest_release
 from zoowatch.runners.builds.resolved import ResolvedBuild, UsableBuild
-from zoowatch.runners.sweep.mistakes import misspelt_passes_on
 from zoowatch.runners.sweep.patches import record_patches
 from zoowatch.runners.sweep.plan import JobSelection, Plan
 from zoowatch.runners.sweep.repeats import repeat_in_doubt, repeat_until
@@ -105,9 +104,6 @@ class Watcher:
         history = self._explain(sweeper, plan, this, base)
         deadline = began + building + self.budget if self.budget else None
         history = self._explain_fixes(sweeper, plan, this, history, deadline)
-        plan.selection.mistakes += misspelt_passes_on(
-            history, this.head, sweeper.results_for(plan.jobs)
-        )
         finished = report_round(history, plan, this, earlier, webhooks, doubts)
         if base:
             notes += notes_on_native_edits(workspace.catalog, base.build, head.build)

@@ -58,15 +58,16 @@ class Diff:
     @property
     def unfed(self) -> list[Result]:
         """The new build's jobs that were compiled, and that we could not feed."""
-        return [new for new in self._skipped if new.stage == Stage.RUN]
+        return [new for new in self.skipped if new.stage == Stage.RUN]
 
     @property
     def unreached(self) -> list[Result]:
         """Those that the compiler would have read, had we been able to convert or feed them."""
-        return [new for new in self._skipped if new.stage == Stage.VALIDATE and not new.cause]
+        return [new for new in self.skipped if new.stage == Stage.VALIDATE and not new.cause]
 
     @property
-    def _skipped(self) -> list[Result]:
+    def skipped(self) -> list[Result]:
+        """The new build's jobs, of the pairs, that did not apply to it."""
         return [new for _, new in self.pairs if new.outcome == Outcome.SKIPPED]
 
     def changes_towards(self, direction: Direction) -> list[Change]:

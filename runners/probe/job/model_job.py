@@ -105,7 +105,8 @@ def check_pipeline(adapter: Adapter, request: RunJob) -> None:
     if request.pipeline["flags"] and not adapter.takes_flags:
         raise Skip("This compiler takes no `flags`.", cause=Cause.TAKES_NO_FLAGS)
     if not adapter.accepts(request.pipeline):
-        raise Skip("This compiler has no such pipeline.", cause=Cause.NO_SUCH_PIPELINE)
+        reason = "This compiler has no such pipeline, and cannot apply one like it from the config."
+        raise Skip(reason, cause=Cause.NO_SUCH_PIPELINE)
 
 
 def _goal(reach: Reach, request: RunJob, facts: CaseFacts) -> Reach:

@@ -214,10 +214,12 @@ def test_a_misspelt_pass_is_never_green_beside_a_pipeline_that_works(project, ho
     project.write("zoowatch.toml", f'pipelines.typo.passes = ["{name}"]\n{config}')
     both = ["--pipeline=acme", "--pipeline=typo"]
     repo.python("later")
-    for command in (["watch", "--once", "--since"], ["gate", "--base"]):
-        done = project.zoowatch(*command, repo.spec("root"), *both, expect=2)
-        assert "Pipeline typo ran on no build" in done.stderr
-    assert project.sql("SELECT verdict FROM rounds") == [{"verdict": "none"}]
+    report = project.json("watch", "--once", "--since", repo.spec("root"), *both, expect=3)
+    (gap,) = report["gaps"]
+    assert "It cannot run on either build" in gap["why"] and "acme_pas" in gap["why"]
+    project.zoowatch("diff", repo.spec("root"), repo.spec("later"), expect=3)
+    gated = project.zoowatch("gate", "--base", repo.spec("root"), *both, expect=2)
+    assert "Pipeline typo ran on no build" in gated.stderr and "No verdict" in gated.stdout
 
 
 @pytest.mark.probe
@@ -225,6 +227,5 @@ def test_a_misspelt_pass_is_never_green_beside_a_pipeline_that_works(project, ho
 def test_a_pass_that_a_commit_removes_is_a_regression_and_no_mistake(project, hook, one_rerun):
     repo = watched(project)
     repo.commit("removes", {"python/acme_passes.py": ""})
-    done = project.zoowatch("watch", "--once", "--since", repo.spec("root"), expect=1)
-    assert "ran on no build" not in done.stderr
-    assert len(project.json("watch", "--once")["still_open"]) == 1
+    gated = project.zoowatch("gate", "--base", repo.spec("root"), expect=1)
+    assert "ran on no build" not in gated.stderr

@@ -127,6 +127,12 @@ def test_a_test_that_may_lack_a_plugin_is_a_regression_if_new_and_a_gap_if_not()
     assert verdict([unrunnable], [result()]) == "clean"
 
 
+def test_a_pass_that_neither_build_has_leaves_no_verdict_beside_a_job_that_passes():
+    works = replace(result(), model="other", pairing="other", identity="other")
+    assert verdict([LACKING, works], [LACKING, works]) == "none"
+    assert verdict([LACKING, works], [result(), works]) == "clean"
+
+
 def test_within_a_stage_the_passes_that_ran_tell_which_failure_comes_sooner():
     def failing_in(name, message=None, **before):
         return result("error", pass_name=name, message=message or name, passes_before=before)

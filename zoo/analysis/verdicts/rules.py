@@ -130,7 +130,7 @@ def gap_in(old: Result, new: Result) -> tuple[Result, str] | None:
     for result in (new, old):
         if not is_tested(result):
             return result, result.message or "It is untested."
-    if old.cause == new.cause == Cause.MAY_LACK_PACKAGE:
+    if old.cause == new.cause == Cause.MAY_LACK_PACKAGE or (lacks_pass(old) and lacks_pass(new)):
         return new, f"It cannot run on either build. {new.message}"
     if had_less_room(new, old):
         return new, "Its limit was lower than on the old build. Run both with the same limits."
