@@ -10,6 +10,7 @@ import tempfile
 import time
 from collections import Counter, defaultdict
 from contextlib import nullcontext
+from functools import partial
 from itertools import product
 from pathlib import Path
 
@@ -28,6 +29,8 @@ from zoowatch.zoo.store import latency
 
 RELEASE, SAME, PLANTED = "0.27.0.post1", 20, 10
 OPERATORS = ["Relu", "Tanh", "Sigmoid", "Exp", "Abs", "Neg", "Sqrt", "Floor", "Ceil", "Sin"]
+# Every model ends with these, so that on a fast machine too a tenth is above the floor of 2 ms.
+TAIL = ["Cos", "Erf", "Atan", "Softsign"]
 VICTIM, TRIAL_LOOPS = "m37", 300_000
 BURNER = """
 import os, tvm
@@ -64,14 +67,18 @@ def asv_rule(old, new):
     return is_large and mannwhitneyu(old, new).pvalue < 0.002
 
 
+def chain(name, operators, graph):
+    value = graph.input(name, [64, 64])
+    for operator in operators:
+        value = graph.op(operator, value)
+    return [value]
+
+
 class Bench:
     def __init__(self, folder):
         for index, (first, second) in enumerate(product(OPERATORS, repeat=2)):
             name = f"m{index:02}"
-            models.save(
-                folder / f"zoo/{name}.onnx",
-                lambda g, n=name, a=first, b=second: [g.op(b, g.op(a, g.input(n, [64, 64])))],
-            )
+            models.save(folder / f"zoo/{name}.onnx", partial(chain, name, [first, second, *TAIL]))
         (folder / "burner.py").write_text(BURNER)
         burner = PipelineSettings(passes=[f"{folder}/burner.py:make"])
         self.workspace = Workspace(
