@@ -122,6 +122,9 @@ class History(Lineage):
         if line.is_watched:
             of_its_watch = [record for record in records if record.follows == line.follows]
             members = with_records(members, of_its_watch)
+        members = [
+            member for member in members if member.records or not member.incident.mends_nothing
+        ]
         return regressions_of(members, {record.regression for record in records})
 
     def members_up_to(self, label: str) -> Iterator[tuple[Regression, Member, str]]:

@@ -9,8 +9,9 @@ from tests.support.nights.play import play
 pytestmark = pytest.mark.long
 
 # Rare cases: a search on one target beside another's failure, a flaky job, a new limit beside a
-# change of the machine, a lapse before two rounds, and a change of the machine that a search finds.
-RARE = (36, 49, 246, 199, 906)
+# change of the machine, a lapse before two rounds, a change of the machine that a search finds, and
+# a force-push back to an older wrong answer.
+RARE = (36, 49, 246, 199, 906, 672)
 # Each of these must have the event that is named.
 TROUBLED = {
     3: "lapses",
@@ -38,6 +39,7 @@ def test_no_round_is_green_over_a_break_and_each_is_told_once_with_its_commit():
         (428, "real breaks: unlisted header"),
         (98, "real toolchains broken"),
         (527, "real breaks: lost parameter"),
+        (725, "real breaks: conftest"),  # It also adds a test, which is no fix.
     ],
 )
 def test_real_builds_and_suites_get_the_verdicts_of_the_plain_path(seed, event):

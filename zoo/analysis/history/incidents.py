@@ -23,6 +23,7 @@ from zoowatch.zoo.analysis.verdicts.relative import count_changes, lost_shapes, 
 from zoowatch.zoo.records.failure_keys import FailureKey
 from zoowatch.zoo.records.outcomes import Outcome
 from zoowatch.zoo.records.results import OUTPUTS, Case, Result
+from zoowatch_probe.facts import Cause
 
 Span = tuple[str, str]  # the builds on either side of a change; one build twice, for the machine
 
@@ -67,6 +68,17 @@ class Incident:
     @property
     def is_open(self) -> bool:
         return not self.ending and not self.retired and not self.removed
+
+    @property
+    def mends_nothing(self) -> bool:
+        """Whether it is only an end, and no fix: a test was added, or a worse failure came.
+
+        A round may have reported it all the same, if a force-push has since hidden its beginning.
+        """
+        if self.began or not self.ending or self.change.kind not in set(Outcome):
+            return False
+        is_added_test = self.failing.cause == Cause.NO_SUCH_TEST
+        return is_added_test or rules.is_traded(self.change.failure, self.ending.new)
 
     @property
     def is_flaky(self) -> bool:
@@ -224,7 +236,7 @@ def _follow(series: Sequence[Result]) -> list[Incident]:
                 ending = Change.of("fix", standing.failure, result)
                 if standing.incident:
                     standing.incident.ending = ending
-                elif standing.is_fixable and not rules.is_traded(standing.failure, result):
+                elif standing.is_fixable:
                     incidents.append(Incident.of(ending))
             elif standing.incident and _was_chance(standing.incident, standing.failure, result):
                 all_standing.remove(standing)
