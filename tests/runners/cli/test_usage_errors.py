@@ -66,7 +66,8 @@ def test_a_pass_that_no_build_has_is_a_mistake_and_a_stray_model_entry_is_noted(
     error = project.zoowatch("run", "network.onnx", "--pipeline", "mine", expect=2).stderr
     assert "Did you mean FoldConstant?" in error and "[models.netwrok]" in error
     alike = project.zoowatch("diff", "tvm@installed", "tvm@installed", expect=3)
-    assert "fail on both" in alike.stdout and "nothing was checked" in alike.stderr
+    assert "fail on both" in alike.stdout and "1 job untested" in alike.stderr
+    assert "It cannot run on either build" in alike.stdout and "FoldConstants" in alike.stdout
 
 
 @pytest.mark.probe
