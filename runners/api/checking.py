@@ -101,7 +101,7 @@ def watcher_for(
             "Say what to watch: --follow acme@git:main or tvm@latest, or `follow` in [watch]."
         )
     store = Store(workspace.store_path)
-    store.check_writable(Path(f"{store.path}.round"))  # Now, and not at the first round's hour.
+    store.check_writable(_round_lock(store))  # Now, and not at the first round's hour.
     if "@" not in follow:
         follow = f"{follow}@{LATEST}"
     return Watcher(
@@ -112,6 +112,10 @@ def watcher_for(
         wanted=_with_findings(workspace, wanted),
         reduce=reduce or settings.reduce,
     )
+
+
+def _round_lock(store: Store) -> Path:
+    return Path(f"{store.path}.round")
 
 
 def _with_findings(workspace: Workspace, wanted: JobSelection) -> JobSelection:
@@ -133,7 +137,7 @@ def watch_once(
     workspace = watcher.workspace
     webhooks = webhooks_of(workspace.config, environment)
     try:
-        with FileLock(f"{workspace.store.path}.round", blocking=False):
+        with FileLock(_round_lock(workspace.store), blocking=False):
             with workspace.sweeping(brief=True, inherit=True) as sweeper:
                 finished = watcher.run_round(sweeper, since, webhooks)
             status = Exit.of(finished.report.verdict, bool(finished.selection.mistakes))

@@ -27,8 +27,6 @@ from zoowatch.zoo.support.words import listing
 from zoowatch_probe.facts import Stage
 from zoowatch_probe.protocol import Variation
 
-# A degraded job has had its outputs compared too.
-
 
 def blame_job(sweeper: Sweeper, job: Job, resolved: ResolvedBuild) -> Blame:
     """Blame the stored `job` on the build `resolved`, and record the pass with it."""

@@ -38,7 +38,7 @@ RANK = {
     Outcome.MISMATCH: 4,
 }
 
-# The job got to its end, with no wrong answer.
+# The job got to its end, with no wrong answer. A degraded one has had its outputs compared too.
 WORKING = frozenset({Outcome.PASS, Outcome.DEGRADED})
 
 # A busy or broken machine can cause these, so each needs a second attempt.
